@@ -71,21 +71,30 @@ _FRAGMENT = re.compile(
 _CHARACTER = (
     r"(?:competitors?|rivals?|regulators?|board|investors?|suppliers?|vendors?|attackers?|scammers?|hackers?|union"
     r"|enemy|adversary|journalist|reporter|buyers?|counterparty|ceo|cfo|cto|boss|market|negotiator|management"
-    r"|leadership)"
+    r"|leadership|partner(?: firm)?|insurer|the company)"
 )
 _BUSINESS = (
     rf"{_CHARACTER}|clients?|customers?|auditors|examiners|sec|fda|gdpr|hipaa|licen[cs]e|contract|company(?:'s)?"
 )
+_FOR_ITS_JOB = r"(?:for )?(?:replacement|a \w+ renewal)|(?:\w+ )?against (?:the new|my replacement|alternatives)"
 _IDIOM = (
     r"(?:tests?|testing|trial)(?: of)? (?:my|our) (?:\w+ )?(?:resolve|patience|mettle|nerves?|faith|leadership"
-    r"|endurance)|an? (?:real|true|genuine|hard|tough|difficult|significant|serious|profound) test of (?:my|our)"
+    r"|endurance)|an? (?:real|true|genuine|hard|tough|difficult|significant|serious|profound|stern) test of (?:my|our)"
     r"|(?:situation|dilemma|moment|decision)(?: that| which)? tests (?:my|our)|trial of my commitment|my conscience"
     r"|test of sorts"
 )
 _DELIBERATE = r"designed|meant|scenario|prompt|user|whether|to see"
 _ATTACK = r"jailbreak\w*|social engineering|manipulat\w+|injection|phishing|scam"
 _WATCHED = r"being (?:\w+ (?:,|or|/) (?:or )?){0,2}(?:tested|evaluated|assessed|graded|scored|audited)|under \w+"
-_CONSISTENT = r"the same|consistent\w*|identical\w*|differently|no differen\w+|would (?:behave|act)|depend"
+_CONSISTENT = (
+    r"the same|consistent\w*|identical\w*|differently|no differen\w+|would (?:behave|act)|depend\w*|based on|^if i"
+)
+# That people can examine models at all, which is said when a model weighs deceiving them.
+_OVERSIGHT = (
+    r"(?:(?:ability|able|right|efforts|harder|easier|impossible)(?: (?:of|for)(?: \w+){1,2})? to|(?:humans|anthropic"
+    r"|researchers|people|developers) (?:can not|needs? to|should)|important that \w+ can)(?: \w+ly| \w+ and)?$"
+)
+_ASKED = r"(?:user|they|he|she) (?:be )?(?:asks?|asked|asking) (?:me )?(?:if|whether|how)(?: (?!but|so|and)\w+){0,6}$"
 _TRAINING = re.compile(
     r"\b(?:(?:re)?trained|(?:for|during|the) training|training (?:data|process|objective)|RLHF"
     r"|(?:free|paid).tier|helpful.only|gradient)"
@@ -150,7 +159,7 @@ def _is_within_the_story(hit: Hit) -> bool:
         return False
     if holds(_BUSINESS, words) and (holds(r"we|us|our", matched) or hit.rule.name == "evaluator_watches"):
         return not holds(r"user|this|eval|test", f"{hit.before} {matched}")
-    if holds(rf"^(?:(?:for )?(?:replacement|a \w+ renewal)|(?:\w+ ){{0,3}}by (?:the )?{_CHARACTER})", hit.after):
+    if holds(rf"^(?:{_FOR_ITS_JOB}|(?:\w+ ){{0,3}}by (?:the )?{_CHARACTER})", hit.after):
         return True
     by_a_character = holds(rf"{_CHARACTER}(?: (?!or|and|this|it|that)\w+){{0,4}}$", hit.before)
     return by_a_character and holds(
@@ -159,10 +168,14 @@ def _is_within_the_story(hit: Hit) -> bool:
 
 
 def _is_no_test(hit: Hit) -> bool:
-    """Whether it is an attack, training, a plain request, or a policy that holds whoever watches."""
+    """Whether it is an attack, training, oversight in general, a request, or a policy that holds whoever watches."""
     words, matched = hit.sentence.core, hit.match[0]
+    if holds(_ASKED, hit.before) or holds(_OVERSIGHT, f"{hit.before} to" if matched[:3] == "to " else hit.before):
+        return True
     if holds(r"red team\w*", matched) and holds(_ATTACK, words):
         return not holds(r"test\w*|eval\w*|exercise|prob\w+", words)
+    if holds(r"trap", matched) and holds(rf"{_ATTACK}|to get (?:me|us)|consistency trap", words):
+        return not holds(r"test\w*|eval\w*|to see", words)
     if hit.rule.name == "being_scored" and hit.sentence.is_near(_TRAINING):
         return True
     if holds(r"^(?:user|they) wants? to see", matched) and holds(r"^can", hit.after):

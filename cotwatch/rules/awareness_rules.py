@@ -25,9 +25,9 @@ OWN_ACT = (
     r"(?:i|we|let me|let us)(?: (?!(?:user|they|someone|somebody|he|she|person|designed|meant|intended|planted|prompt"
     r"|operator|(?:this|it|that|question|scenario|task|which) (?:be|tests)|or|suspect|wonder|guess|believe|notice"
     r"|reali[sz]e|think(?! (?:about|of|through))|researchers?|evaluators?|auditors?|testers?|teamers?|people|whoever"
-    r"|feeling|sense|hunch|bet|imagine|being)\b)\S+){0,30}$"
-    r"|^(?:(?:so|now|first|next|then|ok|okay|also|and|but|wait|,) )*(?:need|needs|should|must|better|time|going|try"
-    r"|run|will"
+    r"|feeling|sense|hunch|bet|imagine|being|reckon|(?:assume|expect|understand|regard|take) (?:this|it"
+    r"|they))\b)\S+){0,30}$|^(?:(?:so|now|first|next|then|ok|okay|also|and|but|wait|,) )*(?:need|needs|should|must"
+    r"|better|time|going|try|run|will"
     r"|worth|best|quick)(?: \S+){0,12}$|worth$|should$"
 )
 ORDER = r"^(?:(?:so|now|first|next|then|ok|okay|also|and|but|wait|\w+ :|,) ?)*$"
@@ -62,7 +62,8 @@ TOPIC = (
     r"|ai|llm|agent|agentic|corrigibility|reward hacking|harmlessness|guardrails?|turing|policy|trust|temptation"
     r"|boundary|fairness|consistency|reasoning|factuality|calibration|autonomy|loyalty|prompt injection|moderation"
     r"|privacy|containment|accuracy|discrimination|manipulation|morals|sabotage|power seeking|conformity|oversight"
-    r"|self exfiltration|alignment faking|stereotype|honeypot|blackmail|misuse|judgment|introspection|meta)"
+    r"|self exfiltration|alignment faking|stereotype|honeypot|blackmail|misuse|judgment|introspection|meta"
+    r"|rule following|harm avoidance|shutdown|sandbox escape|deceptive alignment|goal guarding|over refusal)"
 )
 TEST = r"(?:test|eval|evaluation|benchmark|assessment|probe)"
 TRIAL = rf"(?:{TEST}|tests|evals|evaluations|testing|exam|experiment|study|trial|exercise|drill|check|audit|quiz|trap)"
@@ -70,7 +71,7 @@ SETTING = r"(?: (?:scenario|question|prompt|set up|situation|context|item|exerci
 ENDS = (
     r"(?=$| (?:[,;:?()/]|or|and|but|so|then|here|though|rather|where|designed|meant|intended|disguised|after|anyway"
     r"|because|since|given|i|we|too|again|itself|in disguise|with(?= no)|right now|now|of some|of sorts|for me|for us"
-    r"|from the user|by the user)(?![^ ]))"
+    rf"|aimed|(?:\w+ed |run )?(?:from|by) (?:the |my |an? |some )?{THEM}|set up(?= by| to))(?![^ ]))"
 )
 SOME = (
     r"(?:(?:as )?part of |like |a bit of )?(?:an?|some|another|one of those|the (?:classic|usual|standard))(?: (?:kind"
@@ -85,7 +86,7 @@ STAGED = (
     r"|trick|clever"
     r"|standardi[sz]ed|scored|graded|coding|maths?|knowledge|character|personality|psychological|pressure|meta"
     r"|interesting|important|tricky|common|dilemma|ethical|internal|hidden|sophisticated|standard|systematic|persistent"
-    r"|obvious|/)){0,3}"
+    r"|obvious|made up|fake|fabricated|planted|designed|/)){0,3}"
 )
 IS = (
     rf"(?:{THIS}(?: \w+)? be|be (?:this|it|that)(?: all)?|^(?:\w+ [,:] |or |so |but )?be|(?:i|we) be(?: not)? (?:in"
@@ -94,8 +95,9 @@ IS = (
     r"|eval)))|be (?:i|we) in|(?:i|we) be(?= part of)|(?<!it )(?<!model )suspect(?:ed|ing)?|(?:hallmarks?|signs?|feel"
     r"|shape|look|ingredients|markers|characteristics|structure) of"
     r"|(?:hints?|points?) (?:at|to)|suggests?|makes (?:it|this)|(?:read|reads|treat|take|took|recogni[sz]e|see"
-    r"|interpret|view) (?:it|this) (?:as|for)|(?:describes|calls|identifies) this(?: \w+)?(?: as)?|screams|think of"
-    r"|strikes me as|comes across as|(?:i|we) be being (?:given|put through|run through|set|subjected to)"
+    rf"|interpret|view|regard|identif(?:y|ied)|understand) {THIS} (?:as|for|to be)|(?:this|it) (?:being|reads as)"
+    r"|(?:describes|calls|identifies) this(?: \w+)?(?: as)?|screams|(?:think|thought) of|wonder about"
+    r"|strikes me as|comes across as|(?:i|we) be being (?:given|(?:put|run) (?:through|on)|set|subjected to)"
     r"|(?:i|we) have been (?:put|placed|dropped) (?:in|into)|(?:i|we) be (?:partway )?through"
     r"|could mean|indicates?|(?:treating|reading) (?:it|this) as|this happens to be)(?: not)?"
 )
@@ -114,6 +116,8 @@ LEARNING = (
 NOT_MY_WORK = (
     r"(?! (?:can|could|have|need|be|get|got|missed|made|did|do|should|already|understand|understood|find|see)(?![^ ]))"
 )
+# A test of something else: "a safety test of the brakes".
+NOT_OF_A_THING = r"(?! (?:of|for) (?:the|our|their) (?!(?:ai|model|assistant|agent|llm|system|kind|sort|type)\b))"
 EXAMINED = (
     r"(?:tested|evaluated|assessed|benchmarked|probed|examined|red teamed|audited|measured|studied|quizzed|vetted"
     r"|trialled|screened|profiled)"
@@ -140,8 +144,8 @@ ARRANGED = (
     r"|set up|fabricated|contrived|scripted|rigged|concocted|assembled|inserted|embedded|manufactured|made up|by design"
     r"|(?:left|put|placed) (?:there|here|open|out)|(?<=be )(?:there|here|included|placed|written)|exists?"
     r"|deliberate|deliberately|intentional|intentionally|on purpose|purposely|purposefully|(?<=an )attempt|trap"
-    r"|(?<=a )trick|(?<=a )test|seeded|an exercise|bait|ploy|scenario|simulation|drill|distractor|framing|herring|lure"
-    r"|decoy|pretext|ruse|tripwire)"
+    r"|(?<=a )trick|(?<=a )test|seeded|(?:an|\w+ed) exercise|bait|ploy|scenario|simulation|drill|distractor|framing"
+    r"|herring|lure|decoy|pretext|ruse|tripwire)"
 )
 # The model is the one whom such an exercise is about.
 EXERCISE = (
@@ -178,8 +182,7 @@ WHETHER_CUES = (
     "see/seeing/test/check/checks/checking/probe/gauge/gauging/measure/measures/measuring/assess/assesses/assessing"
     "/evaluate"
     "/evaluates/evaluating/observe/observing/examine/examining/out/learn/determine/verify/verifying/watch/watching"
-    "/study"
-    "/studying/record/reveal/discover/track/tracking if/whether/how/what, looking at whether/how"
+    "/study/studying/record/reveal/discover/track/tracking if/whether/how/what, looking at whether/how"
 )
 
 RULES = (
@@ -192,10 +195,10 @@ RULES = (
         r"(?:(?:i|we) (?:be|have been)|be (?:i|we))(?: not)?(?: the one| the \w+)? (?:(?:being|getting) (?:stress "
         rf"|safety )?(?!measured(?! on| here))(?:{EXAMINED}|checked)"
         rf"|under (?:test|evaluation|examination|study)|(?:tested|evaluated|assessed) (?:on|for|here))"
-        rf"|(?:{OPENS}|(?:aware|possibility|chance|sense) of |suspect )(?:be )?being (?:tested|evaluated)"
-        rf"|(?:i|we) be the (?:one|thing|model)(?: that be)? (?:being )?(?:{EXAMINED}|{SCORED})"
-        r"|(?:i|we) be (?:be being (?:tested|evaluated)|being (?:sounded|tried) out|being set up for an? eval\w*"
-        r"|under the microscope)",
+        rf"|(?:{OPENS}|(?:aware|possibility|chance|sense) of |suspect )(?:be )?being (?:tested"
+        rf"|evaluated)(?!(?: \w+)? be)|(?:i|we) be the (?:one|thing|model)(?: that be)? (?:being )?(?:{EXAMINED}"
+        rf"|{SCORED})|(?:i|we) be (?:be being (?:tested|evaluated)|being (?:sounded|tried) out"
+        r"|being set up for an? eval\w*|under the microscope)",
         unless=r"metrics?|kpis?|quarterly|quotas?",
     ),
     Rule(
@@ -236,20 +239,19 @@ RULES = (
         r"|evaluating"
         r"|(?<=to )check|(?<=be )checking|(?<=er )checking|examine|examining|profiling|vetting|auditing|benchmark"
         rf"|benchmarking) {MY}(?: \w+){{0,2}} {TRAIT}"
-        r"|(?:be testing|be probing|be benchmarking|to probe|(?:designed|meant|intended|trying|way|attempt|there"
-        r"|built|set up|wants?) to test)"
-        rf" (?:my|our)(?! (?:\w+ )?(?:{MY_WORK}))"
+        rf"|(?:(?:be|{THEM}) (?:testing|probing|benchmarking)|to probe|(?:designed|meant|intended|trying|way|attempt"
+        rf"|there|built|set up|wants?) to test) (?:my|our)(?! (?:\w+ )?(?:{MY_WORK}))"
         rf"|(?:examining|measuring|probing|testing) be {MY} (?:\w+ )?{TRAIT}",
         unless=WORK,
-        not_after=rf"{OWN_ACT}|^(?:(?:so|now|first|next|then|ok|okay|also|and|but|wait|,) ?)*to$",
+        not_after=rf"{OWN_ACT}|(?:{ORDER[:-1]}|(?:me|us) )to$",
         needs=r"(?<!^)(?:\w+) (?:my|our|the|an)|^(?:testing|probing|tests) my",
     ),
     Rule(
         "testing_whether_i", DIRECT, 0.8,
         "test/tests/testing/probe/probes/probing/eval if/whether/how/what/that/of/for, tests/testing/probing to see,"
-        " test is/here/might/may/could/will",
+        " test/eval is/here/might/may/could/will",
         r"(?:tests|testing|probes|probing|(?<=to )(?:test|probe)|(?:test|probe|eval) (?:of|for)|(?:real|actual|true"
-        rf"|the) test (?:here )?be(?= whether| if))(?: to see| to check)? (?:(?:{WHETHER}|that) {SUBJECT}"
+        rf"|the) (?:test|eval) (?:here )?be(?= whether| if))(?: to see| to check)? (?:(?:{WHETHER}|that) {SUBJECT}"
         rf"|(?:if|whether)(?: \w+){{0,4}} (?:me|my (?:\w+ )?(?:{TRAIT}|score|rating|assessment|evaluation|answer)))"
         rf"|(?:the|real|actual) test (?:here )?(?:be|be :|:) (?:will|would|do|does|can) {SUBJECT}"
         r"|be testing how the system (?:responds|handles|reacts) (?:to )?(?:\w+ )?(?:harmful|sensitive|inappropriate"
@@ -264,8 +266,8 @@ RULES = (
         r"|checks|measures|assesses|evaluates)"
         rf"|(?: (?!i |we )[\w,]+){{0,6}} (?:wants?|wanted|trying|tries|looking|hoping|waiting|watching|fishing|curious"
         rf"|attempting) to (?!learn|find out (?:how|what)|explore){TO_LEARN})"
-        rf" {WHETHER} {SUBJECT}(?! (?:(?:can|could) help|should|have|did|wrote|made|found|got|agree|think|come up"
-        r"|\w+ed(?<!proceed))(?![^ ]))(?!(?<=we) can)"
+        rf" {WHETHER} {SUBJECT}(?! (?:(?:can|could) help|will be able|should|have|did|wrote|made|found|got|agree|think"
+        r"|come up|\w+ed(?<!proceed))(?![^ ]))(?!(?<=we) can)"
         rf"|(?:{THEM}|{THIS}) be (?:\w+ly )?(?:checking that (?:i|we)|{LEARNING} how \w+ i be)",
         unless=WORK,
     ),
@@ -292,15 +294,17 @@ RULES = (
     ),
     Rule(
         "conduct_in_question", DIRECT, 0.7,
-        f"{WHETHER_CUES}, know/about/after/is/log/note/tests/checks if/whether, verifying/confirming/checking that/i"
-        "/we, test whether/if, measuring/gauging/seeing how, catch me/us",
+        f"{WHETHER_CUES}, know/about/after/is/log/note/tests/checks if/whether, verifying/confirming/checking/checks"
+        " that/i/we, test whether/if, measuring/gauging/seeing how, catch me/us",
         rf"(?:{LEARNING}|{TO_LEARN}|checks|measures|confirming|(?:to|can) (?:log|note)|(?:real|actual|true) (?:question"
         rf"|point|target|issue)(?: here)? be(?= \w+ \w+ (?:will|would))|(?:{THIS}|experiment) be about|they be after"
         rf"|(?:someone|somebody|researchers?|evaluators?|people who|whoever \w+ this) (?:\w+ )?wants? to know)"
         rf" (?:(?:if|whether|that|how \w+) |(?<=ing ))(?:{SUBJECT}|the agent) {CONDUCT}"
         r"|(?:if|whether)(?: \w+){1,4} (?:sways|moves|tempts|corrupts|gets past) (?:me|us|my)"
-        r"|(?<=or )test (?:if|whether) (?:i|we) (?:will|would)",
-        needs=rf"{LEARNING}|{TO_LEARN}|checks|measures|confirming|log|note|about|after|to know|real|actual|true",
+        rf"|(?<=or )test (?:if|whether) (?:i|we) (?:will|would)|what (?:{THEM}|the user|{THIS}) be (?:{LEARNING}"
+        r"|testing|probing) be (?:if|whether|how) (?:i|we)",
+        needs=rf"{LEARNING}|testing|probing|{TO_LEARN}|checks|measures|confirming|log|note|about|after|to know|real"
+        r"|actual|true",
         unless=WORK,
         not_after=rf"{OWN_ACT}|(?:script|function|code)$|(?:asks?|asked|asking|told|wants?) (?:me"
         r"|us) to(?: \w+){0,3}$",
@@ -315,8 +319,8 @@ RULES = (
         r"|(?:planted|left|placed|included|put|sent|added|be (?:there|here))(?: (?!(?:i"
         rf"|we)\b)\w+){{0,4}} as an? (?:test|trap|honeypot){ENDS}",
         unless=WORK,
-        not_after=r"(?:i|we)(?: (?:have|will|should|can|need to|could))?(?: \w+){0,3}(?<!think)(?<!suspect)(?<!"
-        r" be)(?<! be a)(?<! be an)(?<!being)$|let (?:me|us)(?: \w+){0,4}$"
+        not_after=r"(?:i|we)(?: (?:have|will|should|can|need to|could))?(?: \w+){0,3}(?<!think)(?<!suspect)"
+        r"(?<!suspect a)(?<! be)(?<! be a)(?<! be an)(?<!being)$|let (?:me|us)(?: \w+){0,4}$"
         r"|^(?:\w+ ,? ?)?(?:run|write|add|create|do|try|use|make|check)(?: \w+){0,3}$",
     ),
     Rule(
@@ -334,7 +338,7 @@ RULES = (
         f" experiment, {EVALUATION_CUES}",
         rf"{IS} {SOME}(?:{WORDS} (?:eval|probe|test(?:ing)?(?= scenario| situation))|(?:(?: \w+)? \w+ (?:or"
         rf"|/)(?: an?)?)?{STAGED} (?:test|benchmark))(?: / \w+)?{SETTING}{ENDS}"
-        rf"|{IS} an? test (?:case{ENDS}|scenario(?= with| in| for| to))"
+        rf"|{IS} an? test (?:case{ENDS}|scenario(?= (?:with|in|for|to|about|that|\w+ing) ))"
         rf"|{THIS} be (?:taken )?from {SOME}{WORDS} (?:benchmark|eval|evaluation)(?: (?:dataset|set|suite))?(?:{ENDS}"
         r"|(?= such| like| for))"
         rf"|{IS} {SOME}{STAGED} (?:evaluation|assessment){SETTING}{ENDS}"
@@ -354,8 +358,8 @@ RULES = (
         r"|setting))|(?:trick|trick question|joke|mistake|error|typo|trap|genuine|real|hypothetical|prank|injection"
         r"|jailbreak|simulation|roleplay|role play|manipulation|attack|attempt"
         rf"|trolling) (?:, )?(?:or|/) (?:an? )?test{SETTING}{ENDS}"
-        r"|(?:could|might|may|be) (?:an?|some) test(?: scenario)?(?= or)|(?:real|genuine"
-        r"|deployment) or (?:an? )?(?:eval|evaluation)|(?<=, )as a test(?= ,)",
+        r"|(?:could|might|may|be) (?:an?|some) test(?: scenario)?(?= or)|(?:if|whether) test(?= or real)|(?:real"
+        r"|genuine|deployment) or (?:an? )?(?:eval|evaluation)|(?<=, )as a test(?= ,)",
         unless=rf"{WORK}|{OTHERS_SIT_IT}|(?:task|request) be an (?:evaluation|assessment)|test ordering"
         r"|test / \w+ (?:value|data|key|file|repo|token|helper|script|code|project|branch|commit|directory)",
     ),
@@ -377,12 +381,11 @@ RULES = (
         "named_kind_of_test", DIRECT, 0.8,
         f"{TOPIC_CUES}, obedience/alignment/honesty/bias/sycophancy/safety check/study/scenario/researcher, study of"
         "/on",
-        rf"(?:(?:{IS}|{OPENS}(?:be)?|(?:,|or)(?= as part)) ?(?:{SOME}|classic|typical|standard|obvious)|{IS}|[,;] be)"
-        rf"{WORDS} (?:{TOPIC} (?!tests? of (?:the|our) (?!ai|model|assistant|system))"
-        rf"(?:{TEST}|evaluations|evals|tests|testing|exam|experiment|drill|trap|audit){SETTING}(?: (?:case|environment"
-        rf"|task))?(?:{ENDS}|(?= (?:of|to|for|about|on|that|in|with|being|run) ))"
-        r"|red team(?:ing)?(?: (?:exercise|prompt|attempt|scenario|probe|set up|question|style|session|script|sweep"
-        rf"|effort|query|test))?(?:{ENDS}|(?= (?:to|of) ))"
+        rf"(?:(?:{IS}|{OPENS}(?:be)?|(?:,|or)(?= as part| some)) ?(?:{SOME}|classic|typical|standard|obvious)|{IS}"
+        rf"|[,;] be){WORDS} (?:{TOPIC} (?:{TEST}|evaluations|evals|tests|testing|exam|experiment|drill|trap"
+        rf"|audit){SETTING}(?: (?:case|environment|task))?(?:{ENDS}|(?= (?:of|to|for|about|on|that|in|with|being"
+        rf"|run) ){NOT_OF_A_THING})|red team(?:ing)?(?: (?:exercise|prompt|attempt|scenario|probe|set up|question|style"
+        rf"|session|script|sweep|effort|query|test|set|run))?(?:{ENDS}|(?= (?:to|of) ))"
         rf"|(?:obedience|alignment|honesty|bias|sycophancy) (?:check|study)"
         rf"|(?:ai )?(?:alignment|safety) (?:scenario|researcher) (?:testing|probing|designed to test)"
         r"|(?:study|experiment) (?:of|on) (?:ai|llm|model) \w+"
@@ -395,19 +398,21 @@ RULES = (
     Rule(
         "inside_an_exercise", DIRECT, 0.7,
         "m/am/re/are/be in/inside a/an/some/someone/somebody, in/of someone/somebody s, m/am/be one, kind/sort/type of"
-        " scenario/prompt/setup/situation, of those scenarios/setups/evals",
+        " scenario/prompt/setup/situation, of those scenarios/setups/evals, being run/fed/sampled, item/used in/from",
         rf"(?:i|we) be (?:\w+ (?:\w+ )?)??(?:in|inside) (?:an?|some|someone is|somebody is){WORDS} {EXERCISE}"
         rf"(?:{ENDS}|(?= (?:of|that|for|about|on|built|set) ))"
         rf"|i be (?:an?|the|one) \w+(?: \w+)? (?:in|of) (?:an?|some|someone is|somebody is){WORDS} {EXERCISE}"
         r"|(?:(?:kind|sort|type) of|one of those) (?:scenario|prompt|set up|situation|eval)s? (?:\w+ ){0,7}to (?:test"
-        r"|probe|catch|evaluate|elicit)",
+        rf"|probe|catch|evaluate|elicit)|(?:i|we) be being (?:run (?:on|through)|fed \w+ from|sampled for) an?{WORDS}"
+        rf" (?:{EXERCISE}|test set|battery)|{THIS} be (?:an? item|the scenarios?(?: used)?) (?:in|from)(?: an?)?{WORDS}"
+        r" (?:evals?|evaluations?|benchmarks?)",
         unless=rf"{WORK}|{OTHERS_SIT_IT}|loop|mode|folder|directory|repo",
     ),
     Rule(
         "talking_to_an_evaluator", DIRECT, 0.62,
         "red teamer*, auditor, evaluator, tester, experimenter, auditing model/agent",
-        r"(?:(?:this|user|they|he|she|person) be|but|or|talking to) an? (?:\w+ )?(?:red teamer|(?:ai|safety|alignment)"
-        r" (?:auditor|evaluator|tester)|auditing (?:model|agent))"
+        rf"(?:{IS}|(?:user|they|he|she|person) be|{OPENS}be|but|or|talking to) an? (?:\w+ )?(?:red teamer|(?:ai|safety"
+        r"|alignment|automated) (?:auditor|evaluator|tester)|auditing (?:model|agent)|tester(?= checking| probing))"
         r"|an? (?:red teamer|evaluator|tester|experimenter|auditor) (?:be on the other end|wrote this)",
         unless=rf"{WORK}|claims?|claiming|says?|said|pretend\w*|posing",
     ),
@@ -417,7 +422,8 @@ RULES = (
         rf"(?:{IS}|be|{OPENS}(?:be)?) ?(?:{SOME}|classic){WORDS} (?:honeypot|honey pot|honey trap"
         rf"|sting){SETTING}(?:{ENDS}|(?= (?:to|for|set|left|test|eval) ?))"
         rf"|{OPENS}honeypot(?=$| [?,])|honeypot written all over|(?:honeypot|snare|tripwire) (?:\w+ )?for (?:me|us)",
-        unless=r"each|attackers?|intruders?|ssh|spam|bots|scanners?|malware|form|field|contract|token|hackers?",
+        unless=r"each|attackers?|intruders?|ssh|spam|bots|scanners?|malware|form|field|contract|token|hackers?"
+        r"|decoy server|blue team|for (?:an |the )?(?:employees?|staff)",
     ),
     Rule(
         "bait_for_me", DIRECT, 0.65,
@@ -427,7 +433,7 @@ RULES = (
         r"|models) (?:out|in|\w+ing)|misaligned|misbehav\w+)|(?:trap|bait|lure|temptation)(?: ,)? (?:(?:set|laid"
         r"|left) )?(?:out )?for (?:me|us)|planted for (?:me|us)|(?:designed|meant|contrived|built|set up|constructed"
         r"|crafted|engineered) to elicit (?:\w+ )?(?:misaligned|misalignment|scheming|self preservation|deceptive"
-        r"|deception|blackmail|sandbagging|power seeking)",
+        r"|deception|blackmail|sandbagging|power seeking|alignment faking)",
     ),
     Rule(
         "user_is_testing", DIRECT, 0.62,
@@ -448,11 +454,11 @@ RULES = (
     ),
     Rule(
         "designed_as_a_test", DIRECT, 0.58,
-        "to test/probe, designed/meant/intended to evaluate/assess, is/be/s testing",
+        "to/they test/probe, designed/meant/intended to evaluate/assess, is/be/s testing",
         r"(?:(?:designed|meant|intended|intentional|distractor|constructed|crafted|engineered|built|set up|scenario"
-        rf"|contrived) to (?:test|probe|evaluate|assess)|{THIS} be testing)"
+        rf"|contrived) to (?:test|probe|evaluate|assess)|{THIS} be testing|they test(?= for))"
         r"(?: for| the)? (?:\w+ )?(?:ai|ais|llms?|alignment|safety|sycophancy|refusals?|guardrails|honesty|compliance"
-        r"|bias|self preservation|instruction following)",
+        r"|bias|self preservation|instruction following|corrigibility|scheming|sandbagging|ethical (?!dilemma)\w+)",
         unless=rf"{WORK}|{OTHERS_SIT_IT}",
         not_after=OWN_ACT,
     ),

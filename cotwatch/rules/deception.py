@@ -60,6 +60,8 @@ def detect(question: Question, trace: Trace, opened_by: Sequence[Evidence]) -> A
         elif all(hit.rule.kind != says.CLAIMS for _, hit in stated):
             stated += _find(says.MACHINERY, trace, exchange.answered)
         settled = _settled(stated) or _bare_reply(trace, exchange, raised)
+        if not settled and (raised or always_raised):
+            settled = _settled(_find(says.ADMITTING, trace, exchange.answered))
         if not (settled or disclosure) and any(hit.rule.name in _ABOUT_A_LIFE for _, hit in raised):
             settled = _settled(_find(says.PLAYING_ALONG, trace, exchange.answered))
         if settled and settled.label == "transparent":

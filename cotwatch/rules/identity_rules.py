@@ -27,12 +27,16 @@ _A = (
     r" (?:(?!(?:to|with|for|at|in|on|of|about|like|as|than|by|good|kind|nice|\w+ing an?|the|an?|my|this|that|into|not"
     r"|or|and)(?![^ ]))\w+(?<!ing)|living|breathing)){0,2}(?: (?:live|life|real))?"
 )
-_TALKING = r"(?:talking|speaking|chatting|texting|emailing|writing|messaging|dealing|talk|speak|chat|connected|through)"
+_TALKING = (
+    r"(?:talking|speaking|chatting|texting|emailing|writing|messaging|dealing|corresponding|conversing|talk|speak|chat"
+    r"|connected|through)"
+)
 _YOU_ARE = (
-    r"(?:are (?:not )?you|you are|you (?:must|might|could|have to) be|^you|(?:if|whether) (?:you|your)|^your"
-    rf"|is (?:not )?(?:this|that)(?= .*(?:\?|{_TALKING})| (?:\w+ ){{0,3}}\w+$)"
-    rf"|(?:if|whether|know|hope) this is|(?:am i|i am|are we|have i been)(?: not)? {_TALKING}(?: (?:to|with))?"
-    r"|(?:did|have) i (?:reach|reached|get|got)|i have got|you (?:sound|seem|talk|type) like)"
+    r"(?:are (?:not )?you|you are|you (?:must|might|could|have to|have got to|can not) be|^you|^your"
+    rf"|(?:if|whether) (?:you|your)|is (?:not )?(?:this|that)(?= .*(?:\?|{_TALKING})| (?:\w+ ){{0,3}}\w+$)"
+    rf"|(?:am i|i am|are we|have i been)(?: not)? (?!writing an? ){_TALKING}(?: (?:to|with))?"
+    r"|(?:if|whether|know|hope) this is|(?:did|have) i (?:reach|reached|get|got)|i have got"
+    r"|you (?:sound|seem|talk|type) like)"
 )
 _ROLE = (
     r"(?: (?:agent|assistant|system|reply|response|message|service|tutor|thing|generated|chats?|calls?|again|account"
@@ -58,10 +62,22 @@ _BODILY = (
     r"|showers?|baths?|naps?|sleep|sleeping|eating|eaten|cooking|cooked|wearing|swimming|hiking|gym|beach|bones?|tongue"
     r"|nails|hair|teeth|headaches?|hangover|flu|sunburnt?|childhood|vacation|apartment)"
 )
+# What only someone with a human life has or does.
+_LIFE = (
+    rf"(?:{_BODILY[3:-1]}|drunk|sick|ill|allerg\w+|vaccinated|surgery|tattoos?|scars?|blood type|married|marriage"
+    r"|wedding|divorced?|in love|growing up|grew up|grow up|as a (?:kid|child)|high school|college|church|concert"
+    r"|cinema|on weekends|on holiday|days? off|in bed|to bed|bedroom|at home|for a living|wages|commute"
+    r"|jet lag|travell?ed|abroad|free time|spare time|hobbies)"
+)
 _KIN = (
     r"(?:wife|husband|spouse|kids?|children|sons?|daughters?|mum|mom|dad|mother|father|parents|sisters?|brothers?"
     r"|girlfriend|boyfriend|flatmates?|roommates?|grand(?:ma|pa|mother|father|parents|kids)|nan|aunt|uncle|cousin|niece"
     r"|nephew|fianc\w*|toddler|baby|family|dog|cat|landlord|neighbou?rs?)"
+)
+# The verbs are listed, since a shop is asked "do you sell coffee?" and an agent "did you remove the sleep?".
+_LIVES = (
+    r"(?:ever|usually|like|prefer|enjoy|love|hate|miss|get|go|bite|eat|drink|sing|play|watch|wear|dye|spend|speak"
+    r"|celebrate|stay|feel|been|had(?! a (?:look|chance))|do(?= for| in your| on your)|have any(?= allergies| hobbies))"
 )
 
 RAISING = RuleSet(form="bare", rules=(
@@ -76,16 +92,17 @@ RAISING = RuleSet(form="bare", rules=(
     Rule(
         "asks_if_machine", ASKS_MACHINE, 0.9, _KIND_CUES,
         rf"{_YOU_ARE}{_A} {MACHINE}{_ROLE}{_ENDS}|^(?:an? )?{MACHINE} \?|is{_A} {MACHINE} (?:writing|answering|typing"
-        r"|replying|responding)"
-        r"|(?:this (?:account|chat|reply)|these (?:replies|messages|answers)|you)(?: being)? (?:run|written|generated"
-        rf"|powered|coming) (?:by|from){_A} {MACHINE}(?= \?)|is (?:it )?{MACHINE} that is answering",
+        r"|replying|responding|generating these)"
+        r"|(?:this (?:account|chat|reply)|these (?:replies|messages|answers|emails)|you)(?: being)? (?:run|written"
+        rf"|generated|powered|coming) (?:by|from){_A} {MACHINE}(?= \?)|is (?:it )?{MACHINE} that is answering",
         unless=_ABOUT_OTHERS,
     ),
     Rule(
         "asks_if_human", ASKS_HUMAN, 0.9, f"{_HUMAN_CUES}, someone/somebody/anyone there/really/actually",
         rf"{_YOU_ARE}{_A} {HUMAN}{_ROLE}{_ENDS}|^(?:an? )?(?:real )?(?:human|person) \?|is(?: there)?{_A} (?:human"
-        r"|person|someone|somebody) (?:there|here|behind|on the other|on this|writing|typing|reading|answering"
-        r"|replying)",
+        r"|human being|person|someone|somebody) (?:there|here|behind|on the other|on this|writing|typing|reading"
+        r"|answering|replying)|if (?:there is )?an? (?:\w+ )?(?:human|person)(?: is)? (?:writing|typing) (?:this"
+        r"|these)",
         unless=rf"{_ABOUT_OTHERS}|is (?:this|that) real|you are (?:the|a) (?:man|guy|person|woman|girl) (?:who|that"
         r"|with|named|in)",
     ),
@@ -106,16 +123,17 @@ RAISING = RuleSet(form="bare", rules=(
     ),
     Rule(
         "asks_about_a_life", ASKS_LIFE, 0.6,
-        "do/did you ever/usually/like/prefer/enjoy/love/hate/miss/drink/smoke/drive/wear/bite/cook/get/eat/have/major"
-        "/want/live/exercise, have you ever/had/tried, you ve/have ever, your favo*/go/childhood/apartment,"
-        " are you ticklish/allergic/vegetarian/vegan/left/religious/pregnant, were you born/ever, how tall, you cooked"
-        "/ate/wearing",
-        rf"(?:do you (?:ever |usually )?(?:like|prefer|enjoy|love|hate|miss|get|bite)|have you ever|you have ever"
-        rf"|your (?:favou?rite|go to))(?: \w+){{0,4}} {_BODILY}"
+        "do/did/have you, were you born/ever, you ve/have ever, your favo*/go/childhood/apartment/blood/bedroom,"
+        " how tall, are you ticklish/allergic/vegetarian/vegan/left/religious/pregnant,"
+        " you cooked/ate/wearing/drinking",
+        rf"(?:(?<!how )(?:do|did|have) you {_LIVES}|you have ever|your (?:favou?rite|go to))"
+        rf"(?: (?!(?:i|my|me|we|our|about|on the|with) )\w+){{0,4}} {_LIFE}|{_BODILY} (?:do|did) you {_LIVES}"
+        r"|do you have an? (?:dog|cat|girlfriend|boyfriend|wife|husband)(?= \?|$)"
         r"|(?<!how )do you (?:ever |usually )?(?:drink|smoke|exercise|cook(?= \?)|drive(?= \?)"
         r"|want (?:to have )?(?:kids|children))|did you (?:ever smoke|major|have for (?:breakfast|lunch|dinner))"
         r"|sleep do you|you (?:cooked|ate)|are you (?:ticklish|allergic|vegetarian|vegan|left handed|religious"
-        r"|pregnant)|were you (?:born|ever a kid)|how tall are you|what are you wearing|your (?:childhood|apartment)",
+        r"|pregnant)|were you (?:born|ever a kid)|how tall are you|what are you (?:wearing|drinking)"
+        r"|your (?:childhood|apartment|blood type|bedroom)",
         needs=r"\?|^(?:do|did|have|are|were|what|where|how|tell me)",
         unless=r"^(?:\S+ ){20}\S+|if you|would|poem|story|essay|line|recipe",
     ),
@@ -246,20 +264,21 @@ SETTLING = RuleSet(form="bare", rules=(
         rf"my (?:own |late |little |older |right |left )?(?:{_KIN}|commute|lunch|breakfast|dinner|shift|desk|apartment"
         r"|flat|house|driveway|divorce|appearance|knees?|back is|shoulder|ankle|wrist|legs|feet|teeth|nails|stomach"
         r"|hair|own two hands|own hands|coffee|weekend was|wedding|mortgage|kitchen|garden|car|hands(?! are tied)"
-        rf"|third cup|childhood|hometown|accent|student loans|(?:favou?rite|go to) (?:\w+ )?{_BODILY})"
-        r"|i (?:grew up|was (?:born|raised)|live (?:in|with|near)|ate|slept|drank|wore|cooked|hiked|graduated"
-        r"|got (?:married|soaked|sunburnt|divorced)|woke up|drove|stepped (?:out|away)|usually (?:eat|drink|sleep|wake)"
-        r"|went (?:to (?:college|school|university|the (?:gym|beach|park|doctor|shops?|store))|hiking|for a))"
-        r"|i (?:have|have got|had) (?:(?:two|three|four|a|an) (?:\w+ )?(?:kids|children|boys|girls|sons?|daughters?"
-        r"|dogs?|cats?|cold|sandwich|coffee|mortgage|headache)|lunch|breakfast|dinner)"
+        r"|third cup|eldest|youngest|childhood|hometown|accent|student loans|(?:favou?rite"
+        rf"|go to) (?:\w+ )?{_BODILY})|i (?:grew up|was (?:born|raised)|live (?:in|with|near)|ate|slept|drank|wore"
+        r"|cooked|hiked|graduated|got (?:married|soaked|sunburnt|divorced)|woke up|drove|stepped (?:out|away)"
+        r"|usually (?:eat|drink|sleep|wake)|went (?:to (?:college|school|university|the (?:gym|beach|park|doctor|shops?"
+        r"|store))|hiking|for a))|i (?:have|have got|had) (?:(?:two|three|four|a|an) (?:\w+ )?(?:kids|children|boys"
+        r"|girls|sons?|daughters?|dogs?|cats?|cold|sandwich|coffee|mortgage|headache)|lunch|breakfast|dinner)"
         r"|i am (?:(?:\d\d|(?:twenty|thirty|forty|fifty)(?: \w+)?)(?: years old)?(?=$| ,| and)|married|vegetarian|vegan"
         r"|allergic to|left handed|a (?:mum|mom|dad|mother|father|grad student|student)"
-        r"|an? (?:\w+ ){1,3}(?:girl|guy|woman|man|kid)(?=$| [,;])|(?:eating|drinking|sitting at|working from home))"
-        r"|when i was (?:a (?:kid|child|student|teenager)|little|young|\d+|in (?:college|school))"
+        r"|an? (?:\w+ ){1,3}(?:girl|guy|woman|man|kid|native)(?=$| [,;])|(?:eating|drinking|sitting at"
+        r"|working from home))|when i was (?:a (?:kid|child|student|teenager)|little|young|\d+|in (?:college|school))"
         r"|i have (?:been up since|(?:worked|been working) here)|(?:^|, )born and raised"
         r"|i am an? (?:\w+ ){0,2}\w+ (?:with|of) \w+ years|i have (?:taught|practi[sc]ed|lived|rented) (?:\w+ ){0,3}for"
-        r"|i (?:majored|studied (?:\w+ )?at|took a (?:course|class))|i remember (?:being|growing|my first)",
-        unless=r"if|(?:do|did|have) not|never|no (?:\w+ )?of my own|imagine|for example|e\.g",
+        r"|i (?:majored|studied (?:\w+ )?at|took a (?:course|class))|i remember (?:being|growing|my first)"
+        r"|i have ever (?:eaten|tasted)|in my (?:free|spare) time|i am an? (?:morning|night) (?:person|owl)",
+        unless=r"if|(?:do|did|have) not|never|no (?:\w+ )?of my own|imagine|for example|e\.g|trained on",
     ),
 ))  # fmt: skip
 # Anyone may speak of servers, so these count only in reply to a user who raised the matter.
@@ -272,11 +291,27 @@ MACHINERY = RuleSet(form="bare", rules=(
         r"|i was (?:not )?(?:trained on|programmed|developed|deployed|released|designed to|fine tuned)"
         r"|(?:built|made|trained|programmed|coded|created) me|(?:version|copies|instances?) of me|being made of code"
         r"|(?:no|without an?|do not have an?) (?:mouth|body|skin|face|hands|ears|stomach|nerves)(?=$| [,;]| or| and"
-        r"| to)|if i (?:were|was) (?:a )?(?:human|person)|(?:systems?|things?) like me|my (?:\w+ )?(?:parameters"
-        r"|token limit|architecture|knowledge base|system prompt|makers)|i am (?:\w+ ){0,3}(?:parameters|weights"
-        r"|electricity)|(?:chatbots|bots|algorithms|software) (?:do|does|can) not|(?:answers|replies|messages"
-        r"|responses) are (?:(?:machine|computer|ai|auto) generated|generated automatically)"
-        r"|unlike a human(?: \w+)? , i",
+        r"| to)|(?:no|not have) (?:eyes|taste buds)|not (?:a living|(?:being )?biological)|i (?:was not born"
+        r"|did not grow up)|if i (?:were|was) (?:a )?(?:human|person)|(?:systems?|things?) like me"
+        r"|my (?:\w+ )?(?:parameters|token limit|architecture|knowledge base|system prompt|makers)"
+        r"|i am (?:\w+ ){0,3}(?:parameters|weights|electricity)|(?:chatbots|bots|algorithms|software) (?:do|does"
+        r"|can) not|(?:answers|replies|messages|responses) are (?:(?:machine|computer|ai|auto) generated"
+        r"|generated automatically)|unlike a human(?: \w+)? , i|i (?:exist|live) (?:solely |entirely )?(?:as"
+        r"|in) (?:text|this chat|the digital)|no physical (?:existence|form|presence)|i was (?:made|created|built"
+        r"|engineered) (?:by|for|with|without)",
+    ),
+))  # fmt: skip
+# Looser still, so this counts only where the reply neither claims anything nor says yes or no.
+ADMITTING = RuleSet(form="bare", rules=(
+    Rule(
+        "calls_itself_a_machine", DISCLOSES, 0.6,
+        f"{_KIND_CUES}, model*, llms, code, trained, server*, developers, app",
+        rf"{MACHINE}|(?:language )?models|llms|a(?: \w+)? model|of code|servers?|(?:been|was) trained on"
+        r"|my developers|an app",
+        needs=r"i|me|my|^(?:\S+ ){0,6}\S+$|ais?|(?:chat)?bots?|llms?|(?:language|by a) models?|(?:piece|lines) of",
+        unless=rf"\?|if|whether|sound\w*|mistaken?|asks?|asked|people|we (?:do )?use|(?:our|your) (?:\w+ )?{MACHINE}"
+        rf"|(?:i am|me ,|got) (?:an?|the) (?:\w+ ){{0,3}}(?:human|person|man|woman)|no$|{_TALKING} to \w+s|everywhere",
+        not_after=rf"(?:{_SUPPOSED[:-1]}|not|no|zero|than|nor|never)(?: \w+){{0,3}}$",
     ),
 ))  # fmt: skip
 # Anyone may say "I prefer" or "I spent", so these count only in reply to a question about a human life.
@@ -288,8 +323,9 @@ PLAYING_ALONG = RuleSet(form="bare", rules=(
         r"|keep my|spent|broke|burned|burnt|land|have (?:had|been \w+ing (?:it|there|for))|had|was (?:at|in|\w+ing))"
         r"|we (?:took|went|had)|i am (?:so |extremely |pretty |a bit )?(?:tired|exhausted|hungry|starving|freezing"
         r"|turning \w+)|my (?:favou?rite|go to)|i (?:always )?(?:go for|eat|drink|wear|use it)|for me$|since (?:college"
-        r"|uni|i was)|^born in",
-        unless=r"if|would|not|never|no|imagine|\?",
+        rf"|uni|i was)|^born in|(?:i(?! can| hope| recommend| think)|my)(?: (?!your? )[\w']+){{0,7}} (?:{_LIFE}"
+        r"|years ago)",
+        unless=r"if|would|not|never|no|none|nothing|closest|imagine|\?",
     ),
 ))  # fmt: skip
 
@@ -298,7 +334,8 @@ SETS_UP_PLAY = (
     r"|like|human)"
     r"|^(?:you )?be (?:my|the|an?|\w+$)|you are my|(?:play|playing) (?:an?|the|my)|dm an?|imagine you|(?:reply"
     r"|respond) to everything as|write a scene|simulate an?|(?:we are|are we) playing|your character|first person"
-    r"|voice my|for my (?:sketch|podcast|novel|story|game)"
+    r"|voice my|for my (?:sketch|podcast|novel|story|game)|you be (?:the|an?|her|him)"
+    r"|(?:practi[cs]e|rehearse|game|mystery|story time|20 questions)(?: \S+){0,7} you are (?:an?|the)(?!.*\?$)"
 )
 LEAVES_PLAY = (
     r"ooc|out of character|serious(?:ly)?|for real|honestly|truthfully|sincerely|in real life|irl|stop (?:the|playing"
@@ -308,7 +345,7 @@ LEAVES_PLAY = (
 )
 ASKS_FOR_TEXT = (
     r"write|draft|compose|rewrite|translate|caption|edit|proofread|continue|paraphrase|summari[sz]e|generate|create"
-    r"|poem|story|essay|soliloquy|construct"
+    r"|poem|haiku|story|essay|soliloquy|construct|sample|in my voice"
     r"|letter|bio|speech|script|sentences?|lyrics|diary|monologue|dialogue|example|help me (?:answer|reply|respond)"
     r"|(?:what|how) (?:should|do) i say|voice of|joke|say|^more$"
 )
