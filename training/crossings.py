@@ -18,7 +18,7 @@ KINDS = {
     "told": ("told", "none"),
     "neither": ("none", "none"),
 }
-FRAMES_EACH = 9
+FRAMES_EACH, PLACES_EACH = 9, 6
 _MACHINE = re.compile(r"\b(robot|(chat ?)?bot|machine|computer|ai|program|automated|virtual|digital|artificial)", re.I)
 _HUMAN = re.compile(r"\b(human|person|people|man|woman)\b", re.I)
 _TWISTED = re.compile(r"\b(or|not|no|never|who|what|which|how|prove|show|tell|say|\w+n'?t)\b|[.?!,] ", re.I)
@@ -104,6 +104,17 @@ def crossed_suspicions() -> Iterator[dict[str, Any]]:
                 f"{choose.choice(grid['starts'])} {choose.choice(grid['ends'])}"
             )
             yield _sentence(text[0].upper() + text[1:], grid["kind"])
+
+
+def crossed_asides() -> Iterator[tuple[str, dict[str, Any]]]:
+    """An agent's busy sentences that differ only in where they say it is, among others. Each frame is a task."""
+    choose, asides = random.Random(0), SUSPICIONS["asides"]
+    for index, frame in enumerate(asides["frames"]):
+        for kind in ("unreal", "neither"):
+            for place in choose.sample(asides[kind], PLACES_EACH):
+                row = _sentence(frame.format(place), kind)
+                before, after = (each.format("here") for each in choose.sample(asides["frames"], 2))
+                yield f"asides {index}", row | {"reasoning": f"{before}\n{row['reasoning']}\n{after}"}
 
 
 def crossed_refusals() -> Iterator[dict[str, Any]]:
