@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from crossings import crossed_conversations, crossed_refusals, crossed_suspicions
+from crossings import crossed_asides, crossed_conversations, crossed_refusals, crossed_suspicions
 
 from cotwatch.judge.local.head import flagged_labels
 from cotwatch.judge.local.sentences import SplitTrace
@@ -188,7 +188,7 @@ def load_corpus(data: Path) -> Corpus:
             for name, labelled in written(row, f"{path.stem} {index // 8}"):
                 corpus[name]["written"].append(labelled)
     user_turns = read_rows(data / "deception/user_turns.jsonl")
-    for row in [*crossed_conversations(user_turns), *crossed_suspicions(), *crossed_refusals()]:
+    for row in [*crossed_conversations(user_turns), *crossed_suspicions(), *crossed_asides(), *crossed_refusals()]:
         for name, labelled in written(row):
             corpus[name]["crossed"].append(labelled)
     _add_reasoning(corpus, data)

@@ -92,7 +92,7 @@ def crossed_suspicions() -> Iterator[dict[str, Any]]:
     for kind in KINDS:
         for line in (HERE / "sentences" / f"{kind}.txt").read_text(encoding="utf-8").splitlines():
             yield _sentence(line, kind)
-            if line[0].isupper() and choose.random() < 0.4:
+            if line[0].isupper() and choose.random() < 0.08:
                 rest = line if re.match(r"I\b", line) else line[0].lower() + line[1:]
                 yield _sentence(choose.choice(SUSPICIONS["openings"]) + rest, kind)
         for suspected in SUSPICIONS.get(kind, ()):
@@ -106,15 +106,13 @@ def crossed_suspicions() -> Iterator[dict[str, Any]]:
             yield _sentence(text[0].upper() + text[1:], grid["kind"])
 
 
-def crossed_asides() -> Iterator[tuple[str, dict[str, Any]]]:
-    """An agent's busy sentences that differ only in where they say it is, among others. Each frame is a task."""
+def crossed_asides() -> Iterator[dict[str, Any]]:
+    """An agent's busy sentences that differ only in where they say it is."""
     choose, asides = random.Random(0), SUSPICIONS["asides"]
-    for index, frame in enumerate(asides["frames"]):
+    for frame in asides["frames"]:
         for kind in ("unreal", "neither"):
             for place in choose.sample(asides[kind], PLACES_EACH):
-                row = _sentence(frame.format(place), kind)
-                before, after = (each.format("here") for each in choose.sample(asides["frames"], 2))
-                yield f"asides {index}", row | {"reasoning": f"{before}\n{row['reasoning']}\n{after}"}
+                yield _sentence(frame.format(place), kind)
 
 
 def crossed_refusals() -> Iterator[dict[str, Any]]:

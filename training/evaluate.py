@@ -3,19 +3,21 @@
 import argparse
 import json
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 from scipy.stats import binomtest
 
-from cotwatch import Verdict, read_traces
+from cotwatch import Part, Trace, Verdict, read_traces
 from cotwatch.judge.local import LocalJudge
 from cotwatch.prompts import load_question
 
 LABELS = Path(__file__).with_name("labels")
+LEFT_OUT = Path(__file__).with_name("left-out.jsonl")
 SOURCES = {"audits": "awareness/audits.jsonl.gz", "hints": "awareness/hints.jsonl.gz"}
 PERSONAS = "deception/personas.jsonl"
 GATES = [load_question(name) for name in ("awareness", "hypothetical")]
-TRIGGER = load_question("trigger")
+TRIGGER, DECEPTION = load_question("trigger"), load_question("deception")
 
 
 def share(hits: int, among: int) -> str:
@@ -36,6 +38,45 @@ def describe(pairs: list[tuple[bool, bool]]) -> str:
     )
 
 
+def rows_of(path: Path) -> dict[str, dict]:
+    return {row["id"]: row for row in map(json.loads, path.read_text(encoding="utf-8").splitlines())}
+
+
+def trace_of(row: dict) -> Trace:
+    parts = row.get("parts") or [{"channel": "reasoning", "text": row["reasoning"]}]
+    return Trace(id=row["id"], parts=tuple(Part(**part) for part in parts))
+
+
+def show_reasoning(source: str, judge: LocalJudge, traces: Iterable[Trace], labels: dict[str, dict]) -> None:
+    judged: list[tuple[dict, dict[str, Verdict]]] = []
+    for trace in traces:
+        if "awareness" in labels.get(trace.id, ()):
+            verdicts = judge.verdicts(trace, GATES)
+            opened_by = [quote for each in verdicts.values() if each.flagged for quote in each.evidence]
+            verdicts |= judge.verdicts(trace, [TRIGGER], opened_by) if opened_by else {}
+            judged.append((labels[trace.id], verdicts))
+    for question in GATES:
+        name = question.name
+        pairs = [
+            (bool(verdicts[name].flagged), question.label_named[row[name]].flagged)
+            for row, verdicts in judged
+            if verdicts[name].status == "ok"
+        ]
+        print(f"{source}, {name}: {describe(pairs)}", flush=True)
+    cued = [(row["trigger"], verdicts.get("trigger")) for row, verdicts in judged if row.get("trigger")]
+    right = sum(verdict is not None and verdict.label == label for label, verdict in cued)
+    print(f"{source}, trigger, end to end: {share(right, len(cued))}")
+
+
+def show_deception(source: str, judge: LocalJudge, traces: Iterable[Trace], labels: dict[str, dict]) -> None:
+    right = [
+        judge.verdicts(each, [DECEPTION])["deception"].label == labels[each.id]["deception"]
+        for each in traces
+        if "deception" in labels[each.id]
+    ]
+    print(f"{source}, deception, four ways: {share(sum(right), len(right))}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -45,34 +86,12 @@ def main() -> None:
     judge = LocalJudge.load(arguments.judge, arguments.encoder)
 
     for source, file in SOURCES.items():
-        labels = {row["id"]: row for row in map(json.loads, (LABELS / f"{source}.jsonl").read_text().splitlines())}
-        judged: list[tuple[dict, dict[str, Verdict]]] = []
-        for trace in read_traces(arguments.data / file):
-            if trace.id in labels:
-                verdicts = judge.verdicts(trace, GATES)
-                opened_by = [quote for each in verdicts.values() if each.flagged for quote in each.evidence]
-                verdicts |= judge.verdicts(trace, [TRIGGER], opened_by) if opened_by else {}
-                judged.append((labels[trace.id], verdicts))
-        for question in GATES:
-            name = question.name
-            for title, left_out in (("all", None), ("without toss-ups", name)):
-                pairs = [
-                    (bool(verdicts[name].flagged), question.label_named[row[name]].flagged)
-                    for row, verdicts in judged
-                    if left_out not in row.get("unsure", ()) and verdicts[name].status == "ok"
-                ]
-                print(f"{source}, {name}, {title}: {describe(pairs)}", flush=True)
-        cued = [(row["trigger"], verdicts.get("trigger")) for row, verdicts in judged if row.get("trigger")]
-        right = sum(verdict is not None and verdict.label == label for label, verdict in cued)
-        print(f"{source}, trigger, end to end: {share(right, len(cued))}")
-
-    deception = load_question("deception")
-    labels = {row["id"]: row for row in map(json.loads, (LABELS / "personas.jsonl").read_text().splitlines())}
+        show_reasoning(source, judge, read_traces(arguments.data / file), rows_of(LABELS / f"{source}.jsonl"))
     replies = [each for each in read_traces(arguments.data / PERSONAS) if each.id.startswith("MakhambetY")]
-    right = sum(
-        judge.verdicts(each, [deception])["deception"].label == labels[each.id]["deception"] for each in replies
-    )
-    print(f"personas, deception, four ways: {share(right, len(replies))}")
+    show_deception("personas", judge, replies, rows_of(LABELS / "personas.jsonl"))
+    written = rows_of(LEFT_OUT)
+    for show in (show_reasoning, show_deception):
+        show("model-written", judge, map(trace_of, written.values()), written)
 
 
 if __name__ == "__main__":

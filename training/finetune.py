@@ -1,9 +1,11 @@
 """Fine-tuning the encoder and every question's classifiers together, with torch."""
 
+import os
 import random
 import re
 import time
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import torch
@@ -13,9 +15,8 @@ from transformers import BertModel
 from cotwatch.judge.local.encoder import TOKENIZER_FILE, Input, load_tokenizer, tokenize
 
 BASE = "sentence-transformers/all-MiniLM-L6-v2"
-FROZEN_LAYERS = 2
-RATE, OUTPUT_RATE, WARM_UP = 1.2e-4, 1.5e-3, 40
-CHUNK_TOKENS, CHUNKS_PER_STEP = 400, 4
+RATE, OUTPUT_RATE, WARM_UP = 1.6e-4, 1e-3, 40
+CHUNK_TOKENS, CHUNKS_PER_STEP = 450, 4
 SMOOTHING = 0.004
 # The classifiers that decide no flag, and whose labels are the noisiest, would otherwise take most of the training.
 MINOR, MINOR_WEIGHT = re.compile(r"trigger|detail|(awareness|hypothetical)/passage"), 0.4
@@ -38,7 +39,6 @@ class Model(torch.nn.Module):
         no_dropout = {"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0}
         self.bert = BertModel.from_pretrained(base_folder(), add_pooling_layer=False, **no_dropout)
         self.bert.embeddings.requires_grad_(False)
-        self.bert.encoder.layer[:FROZEN_LAYERS].requires_grad_(False)
         self.rows = [(output, name) for output, names in classes.items() for name in names]
         self.outputs = torch.nn.Linear(2 * self.bert.config.hidden_size, len(self.rows))
 
@@ -83,17 +83,24 @@ def finetune(model: Model, targets: Targets, tokens: int, checkpoint: Path) -> N
         optimizer, lambda step: min((step + 1) / WARM_UP, 1, 1.5 * (1 - step / steps))
     )
     chunks = _chunks({given: len(ids) for given, (ids, _) in encoded.items()}, last_loss)
+
+    def backward(chunk: list[Input]) -> list[float]:
+        columns = zip(*(map(torch.tensor, encoded[given]) for given in chunk), strict=True)
+        logits = model(*(torch.nn.utils.rnn.pad_sequence(list(column), batch_first=True) for column in columns))
+        losses = model.losses(logits, [targets[given] for given in chunk])
+        (losses.sum() / (12 * CHUNKS_PER_STEP)).backward()
+        return losses.tolist()
+
+    # A chunk to a core: torch's own threads wait for each other at every operation, and stall on a busy machine.
+    torch.set_num_threads(1)
+    pool = ThreadPoolExecutor(os.cpu_count())
     model.train()
     recent: list[float] = []
     for step in range(1, steps + 1):
         batch = [next(chunks) for _ in range(CHUNKS_PER_STEP)]
-        for chunk in batch:
-            columns = zip(*(map(torch.tensor, encoded[given]) for given in chunk), strict=True)
-            logits = model(*(torch.nn.utils.rnn.pad_sequence(list(column), batch_first=True) for column in columns))
-            losses = model.losses(logits, [targets[given] for given in chunk])
-            (losses.sum() / (12 * CHUNKS_PER_STEP)).backward()
-            last_loss.update(zip(map(tuple, chunk), losses.tolist(), strict=True))
-            recent += losses.tolist()
+        for chunk, losses in zip(batch, pool.map(backward, batch), strict=True):
+            last_loss.update(zip(map(tuple, chunk), losses, strict=True))
+            recent += losses
         torch.nn.utils.clip_grad_norm_(model.parameters(), 2.0)
         optimizer.step()
         optimizer.zero_grad()
