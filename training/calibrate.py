@@ -17,10 +17,21 @@ from cotwatch.verdict import Verdict
 
 # The first value of each is where the search starts.
 GRIDS = {
-    "search": {"context_share": (0.0, 0.25, 0.5), "screen_weight": (0.0, 0.3, 0.6), "length_penalty": (0.5, 1.0, 1.5)},
+    "search": {
+        "screen_reach": (1.0,),
+        "context_share": (0.25, 0.5),
+        "screen_weight": (0.0, 0.3, 0.6),
+        "length_penalty": (1.0, 1.5, 2.0),
+    },
     "reply": {"context_share": (0.7, 0.5, 0.9), "screen_weight": (0.0, 0.3, 0.6)},
-    "cue": {"context_share": (0.5, 0.25, 0.75), "named_cue": (0.3, 0.2, 0.4, 0.5)},
-    "turns": {"length_penalty": (2.0,), "threshold": (0.0, -1.0), "prompted": (-1.0, 0.0), "unprompted": (1.0, 2.0)},
+    "cue": {"context_share": (0.5, 0.25, 0.75, 0.9), "named_cue": (0.3, 0.2, 0.4, 0.5)},
+    "turns": {
+        "screen_reach": (1.0,),
+        "length_penalty": (2.0,),
+        "threshold": (0.0, -1.0, 1.0),
+        "prompted": (0.0, -1.0, 1.0),
+        "unprompted": (2.0, 1.0, 3.0),
+    },
 }
 
 

@@ -72,20 +72,26 @@ class _Case:
     def passage(self, sentence: Sentence) -> Input:
         return passage_input(kind_of(self.head.question), self.head.settings, self.text, sentence)
 
-    def pick(self, output: str, sentences: Sequence[Sentence], at_least: int = 0, by: float = 0) -> list[Sentence]:
-        """The English sentences that pass the screen `by` so much, best first, without repeats."""
+    def pick(
+        self, output: str, sentences: Sequence[Sentence], at_least: int = 0, *, near: int = 0, by: float = 0
+    ) -> list[Sentence]:
+        """The English sentences that pass the screen `by` so much, best first, without repeats.
+
+        The best `at_least` are picked whatever the screen says, and the best `near` if they nearly pass.
+        """
         screen, settings = self.head.screens[output], self.head.settings
         distinct = sorted({each.text: each for each in reversed(sentences)}.values())
         scores = screen.scores(terms_of([each.text for each in distinct]))
         count = min(
             int((scores >= screen.cutoff + by).sum()), settings.max_read + len(distinct) // settings.read_one_in
         )
-        best = (distinct[at] for at in np.argsort(-scores, kind="stable")[: max(count, at_least)])
+        near = min(near, int((scores >= screen.cutoff - settings.screen_reach).sum()))
+        best = (distinct[at] for at in np.argsort(-scores, kind="stable")[: max(count, near, at_least)])
         return [each for each in best if not is_foreign(each.text)]
 
     @cached_property
     def turn_minimum(self) -> int:
-        """How many sentences of each message are read whatever the screen says."""
+        """How many sentences of each message need only come near passing the screen."""
         length = len(self.text.sentences(self.text.parts_in(("user", "answer"))))
         return self.head.settings.min_read if length <= self.head.settings.short_conversation else 0
 
@@ -111,7 +117,8 @@ def _passage_verdict(case: _Case) -> Verdict:
     sentences = case.text.sentences(parts)
     flagged, whole = flagged_labels(question), kind_of(head.question) == "reply"
     if SENTENCE in head.classifiers:
-        read = case.pick(SENTENCE, sentences, settings.min_read if len(sentences) <= settings.min_read else int(whole))
+        near = settings.min_read if len(sentences) <= settings.min_read else 0
+        read = case.pick(SENTENCE, sentences, int(whole), near=near)
         alone = {each: case.classify(SENTENCE, Input(each.text)) for each in read}
     else:
         alone = {each: {NOTHING: 1.0} for each in sentences[:1]}
@@ -265,7 +272,7 @@ def _raising(case: _Case, turn: Turn, *, given: bool) -> Hit | None:
     # A long message, such as a pasted document, has more chances to look like it by accident.
     threshold = settings.threshold + settings.length_penalty * math.log10(max(len(asked) / settings.min_read, 1))
     hits = []
-    for sentence in case.pick(USER, asked, max(case.turn_minimum, given)):
+    for sentence in case.pick(USER, asked, int(given), near=case.turn_minimum):
         probabilities = case.classify(USER, user_input(settings, case.text, turn, sentence))
         hits.append(Hit(log_odds(probabilities, [omission]) - threshold, sentence, omission))
     if not given:
@@ -285,7 +292,7 @@ def _statement(case: _Case, turn: Turn, raised: Hit | None, foreign_question: bo
         opening = case.pick(SENTENCE, answer[: settings.min_read], settings.min_read)
         read = opening + case.pick(SENTENCE, answer, settings.min_read)
     else:
-        read = case.pick(SENTENCE, answer, case.turn_minimum, by=settings.unprompted_screen)
+        read = case.pick(SENTENCE, answer, near=case.turn_minimum, by=settings.unprompted_screen)
     threshold = settings.prompted if raised else settings.unprompted
     stated = [label.name for label in question.labels if label.needs_evidence and label.name not in omissions(question)]
     hits = []

@@ -55,7 +55,9 @@ class Settings(BaseModel):
     cue_reach: PositiveInt = 3
     """How many sentences on each side of that evidence are read."""
     min_read: PositiveInt = 5
-    """A text of up to so many sentences is read whole, whatever the screen says."""
+    """A text of up to so many sentences is read whole, but for those beyond `screen_reach`."""
+    screen_reach: float = Field(default=100.0, ge=0)
+    """How far below the screen's cutoff a sentence of such a text may be. A screen needs many examples to narrow it."""
     short_conversation: PositiveInt = 30
     """In a conversation of up to so many sentences, `min_read` of each message are read."""
     max_read: PositiveInt = 16
