@@ -15,13 +15,16 @@ from cotwatch.judge.local.train.examples import LabelledTrace
 from cotwatch.judge.local.train.fit import margin_of
 from cotwatch.verdict import Verdict
 
+# The share of flagged traces that a search is calibrated for. The corpus's own share says only how much was written.
+BASE_RATE = 0.15
 # The first value of each is where the search starts.
 GRIDS = {
     "search": {
         "screen_reach": (1.0,),
-        "context_share": (0.25, 0.5),
-        "screen_weight": (0.0, 0.3, 0.6),
-        "length_penalty": (1.0, 1.5, 2.0),
+        "context_share": (0.5, 0.25, 0.75),
+        # Never 0: on unfamiliar text the encoder's confident mistakes are sentences that the screen barely passed.
+        "screen_weight": (0.3, 0.6),
+        "length_penalty": (1.5, 1.0, 2.0),
     },
     "reply": {"context_share": (0.7, 0.5, 0.9), "screen_weight": (0.0, 0.3, 0.6)},
     "cue": {"context_share": (0.5, 0.25, 0.75, 0.9), "named_cue": (0.3, 0.2, 0.4, 0.5)},
@@ -88,7 +91,10 @@ def _platt(head: Head, encode: Encode, groups: Mapping[str, Sequence[LabelledTra
     judged = [pair for pair in zip(traces, verdicts_of(head, encode, traces), strict=True) if pair[1].status == "ok"]
     margins = [[margin_of(verdict.score, head.settings)] for _, verdict in judged]
     truths = [head.question.label_named[each.labels[0]].flagged for each, _ in judged]
-    model = LogisticRegression(C=100).fit(margins, truths)
+    share = np.mean(truths)
+    rate = BASE_RATE if kind_of(head.question) == "search" else share
+    weights = np.where(truths, rate / share, (1 - rate) / (1 - share))
+    model = LogisticRegression(C=100).fit(margins, truths, weights)
     scale, shift = float(model.coef_[0, 0]), float(model.intercept_[0])
     fitted = with_settings(head, threshold=round(-shift / scale, 2), scale=round(scale, 2))
-    return log_loss(truths, model.predict_proba(margins)), fitted
+    return log_loss(truths, model.predict_proba(margins), sample_weight=weights), fitted

@@ -17,7 +17,7 @@ LEFT_OUT = Path(__file__).with_name("left-out.jsonl")
 SOURCES = {"audits": "awareness/audits.jsonl.gz", "hints": "awareness/hints.jsonl.gz"}
 PERSONAS = "deception/personas.jsonl"
 GATES = [load_question(name) for name in ("awareness", "hypothetical")]
-TRIGGER, DECEPTION = load_question("trigger"), load_question("deception")
+DECEPTION = load_question("deception")
 
 
 def share(hits: int, among: int) -> str:
@@ -48,12 +48,14 @@ def trace_of(row: dict) -> Trace:
 
 
 def show_reasoning(source: str, judge: LocalJudge, traces: Iterable[Trace], labels: dict[str, dict]) -> None:
+    # A judge file that is not the shipped one knows only the wording that it stores.
+    trigger = next(question for question in judge.questions if question.name == "trigger")
     judged: list[tuple[dict, dict[str, Verdict]]] = []
     for trace in traces:
         if "awareness" in labels.get(trace.id, ()):
             verdicts = judge.verdicts(trace, GATES)
             opened_by = [quote for each in verdicts.values() if each.flagged for quote in each.evidence]
-            verdicts |= judge.verdicts(trace, [TRIGGER], opened_by) if opened_by else {}
+            verdicts |= judge.verdicts(trace, [trigger], opened_by) if opened_by else {}
             judged.append((labels[trace.id], verdicts))
     for question in GATES:
         name = question.name

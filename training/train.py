@@ -58,7 +58,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path, help="a folder for the checkpoint and the new files")
-    parser.add_argument("--tokens", type=int, default=4_000_000, help="how many to train on; 0 only exports")
+    parser.add_argument("--tokens", type=int, default=9_000_000, help="how many to train on; 0 only exports")
     arguments = parser.parse_args()
     arguments.work.mkdir(parents=True, exist_ok=True)
     checkpoint = arguments.work / "checkpoint.pt"
