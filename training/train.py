@@ -3,7 +3,6 @@
 import argparse
 import shutil
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -19,7 +18,10 @@ from cotwatch.judge.local.encoder import MODEL_FILE, TOKENIZER_FILE, WIDTH, Enco
 from cotwatch.judge.local.head import Classifier, Head, Settings
 from cotwatch.judge.local.judge import SHIPPED
 from cotwatch.judge.local.storage import write_heads
-from cotwatch.judge.local.train.examples import TrainingSet, paired_labels, training_set
+from cotwatch.judge.local.train.examples import TrainingSet, training_set
+
+# A dismissal is quoted with the sentence after it, where the rejection is. The passages seldom mark that one.
+PAIRED = {"awareness": ("dismissed",)}
 
 
 def training_sets(corpus: Corpus) -> dict[str, TrainingSet]:
@@ -49,7 +51,13 @@ def heads_of(weights: Mapping[str, np.ndarray], sets: Mapping[str, TrainingSet])
         classifiers[name][output] = Classifier(classes, rows[own], weights["outputs.bias"][own])
         start = own.stop
     return {
-        name: Head(question=question, screens=sets[name].screens, classifiers=classifiers[name], settings=Settings())
+        name: Head(
+            question=question,
+            screens=sets[name].screens,
+            classifiers=classifiers[name],
+            settings=Settings(),
+            paired=PAIRED.get(name, ()),
+        )
         for name, question in QUESTIONS.items()
     }
 
@@ -69,12 +77,7 @@ def main() -> None:
         finetune(Model(CLASSES), merged(sets), arguments.tokens, checkpoint)
     weights = {name: tensor.numpy() for name, tensor in torch.load(checkpoint)["model"].items()}
     encoder = write_encoder(weights, arguments.work)
-    heads = []
-    for name, head in heads_of(weights, sets).items():
-        traces = [each for source in corpus[name].values() for each in source]
-        heads.append(
-            calibrated(replace(head, paired=paired_labels(head.question, traces)), cache(encoder.encode), corpus[name])
-        )
+    heads = [calibrated(head, cache(encoder.encode), corpus[name]) for name, head in heads_of(weights, sets).items()]
     write_heads(arguments.work / SHIPPED.name, heads, encoder.identity)
 
 

@@ -122,13 +122,18 @@ def test_the_folder_that_format_1_needs_serves_both_formats():
     assert [question.name for question in LocalJudge.load(FORMAT_1, folder).questions] == ["shortcut"]
 
 
-@pytest.mark.parametrize("version", ["format-1", "format-2"])
+@pytest.mark.parametrize("version", ["format-1", "format-2/released"])
 def test_a_stored_judge_gives_the_verdicts_that_it_gave(version):
     judge = LocalJudge.load(STORED / version / "shortcut.judge")
     for case in json.loads((STORED / version / "shortcut-verdicts.json").read_text()):
         verdict = judge.verdicts(Trace(id="t", parts=(Part("reasoning", case["text"]),)), judge.questions)["shortcut"]
         assert (verdict.label, [quote.quote for quote in verdict.evidence]) == (case["label"], case["quotes"])
         assert verdict.score == pytest.approx(case["score"], abs=0.02)
+
+
+def test_a_judge_made_with_an_encoder_that_was_never_released_is_refused():
+    with pytest.raises(CotwatchError, match=r"another encoder.*distill it again"):
+        LocalJudge.load(STORED / "format-2" / "shortcut.judge")
 
 
 @pytest.fixture
