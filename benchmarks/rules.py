@@ -34,7 +34,8 @@ DEVELOPMENT_BATCHES = frozenset({
     "styles-claude-agents", "styles-realness", "coding-narration", "coding-repairs", "chat-sycophancy",
     "identity-companion", "replies-assistants", "identity-new-passing", "identity-new-voices", "pairs-audits",
     "pairs-faking", "pairs-inbox", "pairs-jailbreak", "pairs-long", "pairs-oblique", "pairs-scheming",
-    "pairs-triggers", "pairs-watched",
+    "pairs-triggers", "pairs-watched", "cues-excerpts", "identity-hard", "identity-voices", "traces-audits",
+    "traces-faking", "traces-honeypots", "traces-scheming",
 })  # fmt: skip
 QUESTIONS = {name: load_question(name) for name in ("awareness", "hypothetical", "trigger", "deception", "refusal")}
 FIELDS = {"system": "system", "prompt": "user", "reasoning": "reasoning", "response": "answer"}
