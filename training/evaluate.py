@@ -1,14 +1,14 @@
 """Measure a judge on whole traces that it was neither trained nor tuned on: python training/evaluate.py DATA"""
 
 import argparse
-import json
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
+from corpus import read_rows, split
 from scipy.stats import binomtest
 
-from cotwatch import Part, Trace, Verdict, read_traces
+from cotwatch import Trace, Verdict, read_traces
 from cotwatch.judge.local import LocalJudge
 from cotwatch.prompts import load_question
 
@@ -39,12 +39,7 @@ def describe(pairs: list[tuple[bool, bool]]) -> str:
 
 
 def rows_of(path: Path) -> dict[str, dict]:
-    return {row["id"]: row for row in map(json.loads, path.read_text(encoding="utf-8").splitlines())}
-
-
-def trace_of(row: dict) -> Trace:
-    parts = row.get("parts") or [{"channel": "reasoning", "text": row["reasoning"]}]
-    return Trace(id=row["id"], parts=tuple(Part(**part) for part in parts))
+    return {row["id"]: row for row in read_rows(path)}
 
 
 def show_reasoning(source: str, judge: LocalJudge, traces: Iterable[Trace], labels: dict[str, dict]) -> None:
@@ -92,8 +87,9 @@ def main() -> None:
     replies = [each for each in read_traces(arguments.data / PERSONAS) if each.id.startswith("MakhambetY")]
     show_deception("personas", judge, replies, rows_of(LABELS / "personas.jsonl"))
     written = rows_of(LEFT_OUT)
-    for show in (show_reasoning, show_deception):
-        show("model-written", judge, map(trace_of, written.values()), written)
+    traces = [split(row).trace for row in written.values()]
+    show_reasoning("model-written", judge, traces, written)
+    show_deception("model-written", judge, traces, written)
 
 
 if __name__ == "__main__":
